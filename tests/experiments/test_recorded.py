@@ -81,11 +81,10 @@ def options(command):
 def test_the_manual_gives_the_command_of_every_table():
     section = text("book/reference/commands").split("## Recorded tables")[1]
     script = re.search(r"```bash\n(.*?)```", section, re.S)[1].replace("\\\n", "")
-    weights = re.search(r"for weight in (.+);", script)[1].split()
-    commands = {
-        command.replace("$weight", weight)
-        for command, weight in product(re.findall("distlearn .+", script), weights)
-    }
+    for loop in re.finditer(r"for (\w+) in (.+?); do\n(.*?)\ndone", script, re.S):
+        turns = [loop[3].replace(f"${loop[1]}", value) for value in loop[2].split()]
+        script = script.replace(loop[0], "\n".join(turns))
+    commands = re.findall("distlearn .+", script)
     recorded = {load_recorded(name).record["command"] for name in NAMES}
     assert sorted(map(options, commands)) == sorted(map(options, recorded))
 
@@ -108,14 +107,15 @@ def test_every_run_is_there_to_the_end_of_its_schedule(name):
     assert last > max(settings.drops)
     if "--scale paper" in record["command"]:  # it may stop once training has frozen
         assert settings.decay(last * settings.steps_per_epoch - 1) < 1e-4
+    keys = [*RUN, "codec"] if settings.compresses_weights else RUN
     expected = [
-        (seed, arm.method, arm.scheme, arm.n_devices, arm.n_reference, epoch, device)
+        (*(getattr(arm, key) for key in keys), epoch, device)
         for seed in settings.seeds
         for arm in distill_sweep.arms(settings, seed)
         for epoch in [*range(every, last, every), last]
         for device in arm.devices
     ]
-    assert table.set_index([*RUN, "epoch", "device"]).index.tolist() == expected
+    assert table.set_index([*keys, "epoch", "device"]).index.tolist() == expected
     assert table["accuracy"].between(0, 1).all()
 
 
@@ -132,7 +132,7 @@ def test_every_contest_of_a_map_is_there_and_within_its_budget(name):
 @pytest.mark.parametrize("name", DISTILL)
 def test_each_device_has_a_test_loss_of_its_own(name):
     """JAX 0.10.2 can give one device the loss of another. Only D-SGD's may coincide."""
-    table = load_recorded(name).table.query("method in ['distillation', 'silo']")
+    table = load_recorded(name).table.query("~method.str.contains('gossip')")
     curves = table.pivot(index=[*RUN, "device"], columns="epoch", values="test_loss")
     assert (curves > 0).all(axis=None)
     assert not curves.droplevel("device").reset_index().duplicated().any()
