@@ -40,7 +40,7 @@ def load_recorded(name: str) -> Recorded:
 
     Examples
     --------
-    >>> table, record = load_recorded("rerun/distill-devices")
+    >>> table, record = load_recorded("paper/distill-devices")
     >>> record["settings"]["n_devices"]
     [2, 4, 8, 16]
     """
