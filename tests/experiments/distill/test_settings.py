@@ -133,7 +133,7 @@ def test_the_manual_names_every_setting_and_column():
 
 
 def test_the_manuals_commands_are_accepted(monkeypatch):
-    text = MANUAL.replace("\\\n", "").replace("$weight", "1")
+    text = re.sub(r"\$[A-Za-z]+", "1", MANUAL.replace("\\\n", ""))  # loop variables
     commands = re.findall(r"distlearn (reproduce distill-.*)", text)
     for name in [*DISTILL, "distill-map"]:
         monkeypatch.setattr(module_of(name), "load", lambda *_: None)
