@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import shlex
 from dataclasses import asdict
 from itertools import product
@@ -17,7 +16,7 @@ from distlearn.experiments.recorded import FOLDER, load_recorded
 from distlearn.experiments.runner import results
 from distlearn.experiments.runner.identity import identify
 from distlearn.experiments.runner.job import make_job
-from tests.book.contents import text
+from tests.experiments.manual import MANUAL, commands
 from tests.experiments.studies import module_of
 
 NAMES = sorted(
@@ -79,14 +78,9 @@ def options(command):
 
 
 def test_the_manual_gives_the_command_of_every_table():
-    section = text("book/reference/commands").split("## Recorded tables")[1]
-    script = re.search(r"```bash\n(.*?)```", section, re.S)[1].replace("\\\n", "")
-    for loop in re.finditer(r"for (\w+) in (.+?); do\n(.*?)\ndone", script, re.S):
-        turns = [loop[3].replace(f"${loop[1]}", value) for value in loop[2].split()]
-        script = script.replace(loop[0], "\n".join(turns))
-    commands = re.findall("distlearn .+", script)
+    section = MANUAL.split("\n## Recorded tables")[1].split("\n## ")[0]
     recorded = {load_recorded(name).record["command"] for name in NAMES}
-    assert sorted(map(options, commands)) == sorted(map(options, recorded))
+    assert sorted(map(options, commands(section))) == sorted(map(options, recorded))
 
 
 @pytest.mark.parametrize("name", SVM)

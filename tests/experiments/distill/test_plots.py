@@ -67,3 +67,13 @@ def test_a_rival_whose_period_depends_on_the_model_is_named_by_its_scheme():
     rows = TABLE.query("method == 'rare fedavg' and codec == 'sign'")
     ((_, look),) = curves(rows.assign(every=10 + rows["device"]))
     assert look["label"] == "rare FedAvg, sign, as top-1"
+
+
+def test_one_devices_dip_does_not_flatten_the_curves():
+    rows = pd.DataFrame(np.ndindex(3, 16), columns=["epoch", "device"])
+    rows = rows.assign(seed=0, method="silo", scheme="none", n_devices=16)
+    rows = rows.assign(n_reference=0, accuracy=0.9 + rows["epoch"] / 50)
+    rows.loc[0, "accuracy"] = 0.1  # the means are now 85%, 92% and 94%
+    plot_experiment("distill-devices", rows, figure := Figure())
+    low, high = figure.axes[0].get_ylim()
+    assert 80 < low < 85 and high > 94

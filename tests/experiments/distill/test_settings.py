@@ -1,7 +1,6 @@
 """The paper's settings and schedule, and the refusal of unfit ones before any run."""
 
 import math
-import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -24,10 +23,10 @@ from distlearn.experiments.recorded import load_recorded
 from distlearn.experiments.runner import results
 from distlearn.experiments.runner.job import Job, read_changes
 from tests.datasets.idx_files import NAMES, idx_bytes, write_folder
+from tests.experiments.manual import MANUAL, commands
 from tests.experiments.studies import module_of
 
 DISTILL = [name for name, e in EXPERIMENTS.items() if "II" in e.figure]
-MANUAL = (Path(__file__).parents[3] / "book/reference/commands.md").read_text("utf-8")
 
 # From section 12.1 of the appendix.
 MNIST = {
@@ -133,12 +132,11 @@ def test_the_manual_names_every_setting_and_column():
 
 
 def test_the_manuals_commands_are_accepted(monkeypatch):
-    text = re.sub(r"\$[A-Za-z]+", "1", MANUAL.replace("\\\n", ""))  # loop variables
-    commands = re.findall(r"distlearn (reproduce distill-.*)", text)
+    given = [line for line in commands(MANUAL) if "reproduce distill-" in line]
     for name in [*DISTILL, "distill-map"]:
         monkeypatch.setattr(module_of(name), "load", lambda *_: None)
     monkeypatch.setattr(results, "reproduce", lambda *_, **__: [])
-    assert {main(shlex.split(command)) for command in commands} == {0}
+    assert {main(shlex.split(command)[1:]) for command in given} == {0}
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ The table is that of ``sweep``. Unless the labels are skewed, Silo training runs
 the largest network: `every_size` gives it rows for the smaller ones.
 """
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -61,6 +62,9 @@ def plot(table: pd.DataFrame, figure: Figure) -> None:
         plot_curve(during, largest, "epoch", "percent", markevery=[-1], **look)
         runs = repeats(final(rows), "n_devices", "percent")
         end.errorbar(runs.columns, runs.mean(), reach(runs), capsize=3, **look)
+    means = np.concatenate([line.get_ydata() for line in during.lines])
+    if np.ptp(means):  # a single device's dip must not flatten all the curves
+        during.set_ylim(max(during.get_ylim()[0], means.min() - np.ptp(means) / 2))
     during.set(title=f"During training, $K = {sizes[-1]}$", xlabel="epoch")
     during.set(ylabel="test accuracy (%)", xlim=(0, None))
     end.set(title="At the end", xlabel="devices $K$")
