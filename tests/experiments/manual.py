@@ -13,4 +13,4 @@ def commands(page):
     for loop in re.finditer(r"for (\w+) in (.+?); do\n(.*?)\ndone", page, re.S):
         turns = [loop[3].replace(f"${loop[1]}", value) for value in loop[2].split()]
         page = page.replace(loop[0], "\n".join(turns))
-    return re.findall(r"^ *(distlearn reproduce .+)", page, re.M)
+    return re.findall(r"distlearn reproduce \w[^`\n]+", page)
