@@ -120,6 +120,13 @@ def test_the_same_site_twice_is_refused(tmp_path):
             DistributedSVC.from_clients([*models, again])
 
 
+def test_a_tilde_stands_for_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    messages.write("~/sent.json", "note", {"rows": 3})
+    assert (tmp_path / "sent.json").exists()
+    assert messages.read("~/sent.json", "note") == {"rows": 3}
+
+
 def test_no_damage_to_a_file_goes_unnoticed(tmp_path):
     _, (path, *_), _ = exchange(tmp_path, list(tables(C=2)), LABELS[:2])
     whole, content = path.read_bytes(), messages.read(path, "client's model")

@@ -6,10 +6,11 @@ They are text, so that a site can read all that it is about to send.
 import hashlib
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from distlearn._checks import user_path
 
 FORMAT = 1
 
@@ -24,12 +25,12 @@ def checksum(content: dict[str, Any]) -> str:
 def write(path: Address, kind: str, content: dict[str, Any]) -> None:
     """Save numbers, text, lists and arrays. Floats keep every bit."""
     body = {"distlearn": kind, "format": FORMAT, "content": content}
-    Path(path).write_text(_text(body | {"sha256": checksum(body)}) + "\n", "utf-8")
+    user_path(path).write_text(_text(body | {"sha256": checksum(body)}) + "\n", "utf-8")
 
 
 def read(path: Address, kind: str) -> dict[str, Any]:
     """Return the content of a whole file of this kind, with lists for its arrays."""
-    raw = Path(path).read_bytes()
+    raw = user_path(path).read_bytes()
     try:
         body = json.loads(raw)
         whole = isinstance(body, dict) and body.pop("sha256", None) == checksum(body)
