@@ -31,6 +31,11 @@ def test_what_is_no_percentage_is_refused(score):
         resolution(50, score)
 
 
+def test_the_shares_of_a_table_are_not_taken_for_percent():
+    with pytest.raises(ValueError, match="no shares"):
+        resolution(load_recorded("paper/distill-pair").table["accuracy"])
+
+
 def test_each_entry_is_the_mean_of_its_own_try():
     scores = pilot_scores("distill-pair", weights=[3.0, 1], steps=[0.1])
     assert scores.columns.tolist() == [0.1, 1, 3]

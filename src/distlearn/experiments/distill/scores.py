@@ -20,6 +20,7 @@ def resolution(a: Any, b: Any = None, *, images: int = 10_000) -> Any:
     ----------
     a, b : float, array or pandas.Series
         Accuracies in percent, of shapes that broadcast. By default `b` is `a`.
+        If none is above 1 they are taken for shares, and refused.
     images : int
         The images behind each accuracy.
 
@@ -29,9 +30,12 @@ def resolution(a: Any, b: Any = None, *, images: int = 10_000) -> Any:
     10.0
     """
     pair = (a, a if b is None else b)
-    if not all(np.all((score >= 0) & (score <= 100)) for score in pair):
-        raise ValueError(f"accuracies must lie between 0 and 100 percent, got {pair}")
-    variance = sum(score * (100 - score) for score in pair)
+    scores = np.concatenate([np.ravel(score) for score in pair])
+    if not (scores.min() >= 0 and 1 < scores.max() <= 100):
+        raise ValueError(
+            f"accuracies must be percent between 0 and 100, and no shares; got {pair}"
+        )
+    variance = sum(np.multiply(score, np.subtract(100, score)) for score in pair)
     return 2 * np.sqrt(variance / positive_integer(images, "images"))
 
 
@@ -70,7 +74,9 @@ def pilot_scores(
             name = f"pilot/{folder}-{value:g}/{experiment}"
             table, record = load_recorded(name)
             wanted = common | {"validate": True, setting: value}
-            if not wanted.items() <= record["settings"].items():
+            if method == "sharpened":
+                wanted["sharpened_weight"] = None  # which leaves it to `weight`
+            if any(record["settings"].get(key) != wanted[key] for key in wanted):
                 raise ValueError(f"{name} was not made with the settings {wanted}")
             rows = final(table[table["method"] == method])
             scores[label, value] = 100 * rows["accuracy"].mean()
