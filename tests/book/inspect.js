@@ -7,9 +7,12 @@
   // command turns red, and a formula with an unbalanced brace is left as it was.
   const untypeset = all(".math").filter((m) => !m.querySelector("mjx-container"));
   const badTex = all('mjx-merror, mjx-mtext[style*="red"]');
-  const dollars = all("article *:not(pre, pre *, code, code *, script, style, .math)")
+  const prose = all("article *:not(pre, pre *, code, code *, script, style, .math)")
     .flatMap((node) => [...node.childNodes])
-    .filter((node) => node.nodeType === Node.TEXT_NODE && /\$.+\$/s.test(node.data));
+    .filter((node) => node.nodeType === Node.TEXT_NODE);
+  const dollars = prose.filter((node) => /\$.+\$/s.test(node.data));
+  // Python formats a missing number without complaint, and pandas skips it in a check.
+  const missing = prose.filter((node) => /\bnan\b/.test(node.data));
 
   // The theme lets the whole article scroll sideways, which hides a wide element from
   // the page's own width. Only a scroll box that holds less than the article counts.
@@ -34,6 +37,7 @@
     ...untypeset.map((m) => `not typeset: ${text(m)}`),
     ...badTex.map((m) => `bad TeX: ${text(m.closest("mjx-container"))}`),
     ...dollars.map((node) => `raw TeX: ${text(node)}`),
+    ...missing.map((node) => `missing number: ${text(node)}`),
     ...broken.map((i) => `broken image: ${i.src.slice(0, 200)}`),
     ...unnamed.map((i) => `no alt text: ${i.src.slice(0, 200)}`),
     ...wide.map((node) => `wider than the screen: <${node.localName}> ${text(node)}`),

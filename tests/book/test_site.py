@@ -81,6 +81,7 @@ def test_every_kind_of_fault_is_noticed(browser, tmp_path):
         "not typeset: x": '<p class="math">x^{2</p>',
         "bad TeX: y": "<mjx-container><mjx-merror>y</mjx-merror></mjx-container>",
         "raw TeX: .z": "<p>$z$</p>",
+        "missing number: nan%": "<p>a gain of <span>nan%</span></p>",
         "wider than the screen: <p> plain": '<p style="width: 900px">plain</p>',
         "wider than the screen: <p> www": f"<p>{'w' * 80}</p>",
         "wider than the screen: <p> cut": (
